@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"resptap/capture/file"
 	"resptap/internal/testenv/wire"
@@ -14,7 +15,7 @@ const wrongType = "-WRONGTYPE Operation against a key holding the wrong kind of 
 
 func snapped(packets []wire.Packet, payload int) []wire.Packet {
 	for i := range packets {
-		packets[i].Payload = packets[i].Payload[:min(payload, packets[i].Length)]
+		packets[i].Payload = packets[i].Payload[:min(payload, len(packets[i].Payload))]
 	}
 	return packets
 }
@@ -119,8 +120,8 @@ func TestAnUploadOfCommandsIsNoRedis(t *testing.T) {
 	}
 }
 
-// Two of a waiting client's turns lose their requests, their replies or both. The turns between
-// and after them are whole, and each ends in an error.
+// Two turns of a client that pauses between them lose their requests, their replies or both. The
+// turns between and after them are whole, and each ends in an error.
 func TestTurnsBetweenCloseGapsArePaired(t *testing.T) {
 	for variant := range 3 * 3 * 3 * 2 * 2 {
 		first, second, between := 1+variant%3, 1+variant/3%3, 1+variant/9%3
@@ -135,8 +136,11 @@ func TestTurnsBetweenCloseGapsArePaired(t *testing.T) {
 			if c.Server(strings.Repeat("$-1\r\n", batch-1) + "-ERR no\r\n"); lost&2 != 0 {
 				c.Lose()
 			}
-			// A lone turn after one that is lost whole could as well hold that one's last replies.
-			if isLone := turn == 2 && first == 3 && between == 1 && second != 2 || turn > between+2 && second == 3 && !closes; lost == 0 && !isLone {
+			script.Wait(20 * time.Millisecond)
+			// After lost replies, a turn could as well hold the last of them, until the client is seen to go on.
+			afterLostReplies := turn == 2 && first&2 != 0 || turn == between+3 && second&2 != 0
+			goesOn := turn <= between || turn == between+1 && second&1 == 0 || turn > between+2 && closes
+			if lost == 0 && (!afterLostReplies || goesOn) {
 				want = append(want, fmt.Sprintf("LLEN %d => ERR no", turn))
 			}
 		}

@@ -114,7 +114,8 @@ func (s *session) aside(r *request, answer *reply) *Run {
 }
 
 func (s *session) showWaiting() []Run {
-	shown := s.waiting[s.head:min(len(s.waiting), s.head+MaxShownWaiting)]
+	shown := s.due()
+	shown = shown[:min(len(shown), MaxShownWaiting)]
 	for i := range shown {
 		s.aside(&shown[i], nil)
 	}

@@ -78,6 +78,13 @@ func inlineCommandAt(data []byte) bool {
 	return whole && command.Lookup(name) != nil && !bytes.Contains(line, []byte(" HTTP/1."))
 }
 
+// opensAtName reports whether data, which opens with a known command's name, is the rest of an array.
+func opensAtName(data []byte) bool {
+	line, rest, _ := bytes.Cut(data, []byte("\r\n"))
+	spec := command.Lookup(line)
+	return spec != nil && (!spec.Takes(1) || bytes.HasPrefix(rest, []byte("$")))
+}
+
 // huntRequest looks for the start of a request where framing is lost, and returns the bytes from there.
 func (s *session) huntRequest(data []byte, end int64, at capture.Stamp) []byte {
 	if carried := len(s.huntCarry); carried > 0 {
@@ -98,7 +105,7 @@ func (s *session) huntRequest(data []byte, end int64, at capture.Stamp) []byte {
 	// Bytes that begin a packet once the server has answered all before them begin a request.
 	_, name, _ := opening(data)
 	answered := s.serverAck >= s.holeEnd && (s.holeAtEnd || s.serverAck >= end-int64(len(data)))
-	if answered && (name != nil || inlineCommandAt(data)) {
+	if answered && (name != nil || inlineCommandAt(data) && !opensAtName(data)) {
 		start = 0
 	}
 	if start != 0 && !s.holeAtEnd {

@@ -126,7 +126,8 @@ func (s *session) takeAsReplicaAck(r *reply, items []resp.Item, data []byte) boo
 		return false
 	}
 	s.counts.Commands -= uint64(len(s.waiting) - s.head)
-	s.head, s.held = len(s.waiting), s.held[:0]
+	s.head = len(s.waiting)
+	s.restart()
 	s.requests.Abandon()
 	delete(s.endpoints, s.conn.Server)
 	s.client, s.requestsLost = s.client.Peer(), true

@@ -20,8 +20,12 @@ type reply struct {
 }
 
 func (s *session) onReplyData(chunk *capture.Chunk) {
+	if s.missedFirstReplies(chunk.Position) {
+		s.loseReplies(len(s.waiting))
+	}
 	s.acknowledge(chunk.Acked, chunk.At.Time)
-	s.serverAck, s.serverSpoke = max(s.serverAck, chunk.Acked), true
+	s.onServerTurn(chunk)
+	s.serverAck = max(s.serverAck, chunk.Acked)
 	p := &s.replies
 	data := chunk.Bytes
 	if s.repliesLost && !s.opaqueReplies {
@@ -47,13 +51,32 @@ func (s *session) onReplyData(chunk *capture.Chunk) {
 		s.closeTear()
 	}
 	s.batch.store.commit()
+	s.releaseReplies()
+	s.releaseRequests()
+}
+
+// missedFirstReplies reports whether the server's stream has reached a position, since the last
+// request, without any of it being seen. No gap is reported before a direction's first packet.
+func (s *session) missedFirstReplies(position int64) bool {
+	return s.answeredUpTo == 0 && s.clientAck != 0 && position > s.clientAck
+}
+
+func (s *session) releaseReplies() {
+	p := &s.replies
 	if len(s.held) == 0 {
 		p.Release(nil)
-	} else if len(s.held) > maxHeld || len(p.Data) > maxHeldBytes {
-		s.settle(interrupted)
-		s.loseReplies(s.head + s.covered)
+		return
 	}
-	s.releaseRequests()
+	if data, items := p.Release(s.held[0].span); data > 0 {
+		for _, r := range s.held {
+			shift(r.span, data, items)
+		}
+	}
+	if len(s.held) > maxHeld || len(p.Data) > maxHeldBytes {
+		if s.settle(overfull); len(s.held) > 0 {
+			s.loseReplies(s.head + s.covered)
+		}
+	}
 }
 
 func (s *session) parseReplies(chunk *capture.Chunk) {
@@ -146,6 +169,7 @@ func (s *session) onReplyGap(chunk *capture.Chunk) {
 		return
 	}
 	s.loseReplies(len(s.waiting))
+	s.repliesLostBy = chunk.At.Frame
 	s.serverAck = max(s.serverAck, s.holeEnd)
 }
 
@@ -153,14 +177,10 @@ func (s *session) onReplyGap(chunk *capture.Chunk) {
 // or may be yet to come.
 func (s *session) loseReplies(end int) {
 	end = max(end, s.head)
-	holeEnd := s.holeEnd
 	if end > s.head {
-		holeEnd = max(holeEnd, s.waiting[end-1].end)
+		s.holeEnd = max(s.holeEnd, s.waiting[end-1].end)
 	}
 	s.giveUp(end, Unpaired)
-	wasAtEnd := s.holeAtEnd
-	s.openHole(holeEnd)
-	if s.head < len(s.waiting) {
-		s.waiting[s.head].afterHole, s.holeAtEnd = true, wasAtEnd
-	}
+	s.markHoleAtHead()
+	s.voidVotesForNextHole()
 }

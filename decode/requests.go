@@ -24,27 +24,31 @@ type request struct {
 	began, acked  capture.Time
 	// afterHole says that replies to unseen requests may come before this one's.
 	afterHole bool
+	votes     uint16 // for that hole, when the request was sent
 	blocks    bool
 	overdue   uint8 // how often it was reported so
 }
 
 func (s *session) onRequestData(chunk *capture.Chunk) {
-	if chunk.Acked > s.clientAck && s.clientAck != 0 && !s.seen(Server) {
-		// The client got replies that the capture lacks.
+	if s.missedFirstReplies(chunk.Acked) {
 		s.closeTear()
 		s.loseReplies(len(s.waiting))
 	}
+	s.onClientTurn(chunk)
 	if chunk.Acked != 0 {
-		s.onClientTurn(chunk)
-		s.clientAck = chunk.Acked
+		s.clientAck, s.sentSince = chunk.Acked, chunk.At.Frame
 	}
-	if s.head < len(s.waiting) {
+	if len(s.due()) > 0 {
 		s.noteOverdue(chunk.At)
 	}
 	s.readRequests(chunk.Bytes, chunk.Position, chunk.At)
 	s.lastRequestData = chunk.At
 	if chunk.Missing > 0 {
 		s.onRequestGap(chunk)
+	}
+	// A gap's bytes, and those that waited behind it, may be older than replies that were lost.
+	if s.sentSince < s.repliesLostBy {
+		s.loseReplies(len(s.waiting))
 	}
 	if s.opaqueReplies {
 		s.giveUp(len(s.waiting), Unpaired)
@@ -136,7 +140,7 @@ func (s *session) enqueue(message *resp.Span, end int64, at capture.Stamp) {
 			return
 		}
 	}
-	r.afterHole, s.holeAtEnd = s.holeAtEnd, false
+	r.afterHole, r.votes, s.holeAtEnd, s.holeVotes = s.holeAtEnd, s.holeVotes, false, 0
 }
 
 // specOf returns the command that words begin with, and how many of them are its name.
@@ -176,11 +180,6 @@ func (s *session) onRequestGap(chunk *capture.Chunk) {
 			s.enqueue(&message, p.Position, chunk.At)
 		}
 	}
-	// Under a short snap length nearly every packet leaves a hole, so no votes can be gathered. A
-	// client that waits for its replies has none outstanding after a clean turn.
-	if len(chunk.Bytes) > 0 && s.cleanTurn && !s.streaming && len(s.held) == 0 && s.head < len(s.waiting) {
-		s.waiting[s.head].afterHole = false
-	}
 	if alone {
 		s.requestsLost, s.trusted, s.huntCarry = true, false, s.huntCarry[:0]
 		return
@@ -191,10 +190,6 @@ func (s *session) onRequestGap(chunk *capture.Chunk) {
 
 // loseRequests notes that an unknown number of requests, up to a position, went unread.
 func (s *session) loseRequests(end int64) {
-	s.settle(interrupted)
-	if s.isAligning() {
-		s.giveUp(len(s.waiting), Unpaired)
-	}
 	s.requestsLost, s.trusted, s.huntCarry = true, false, s.huntCarry[:0]
 	s.openHole(end)
 }
@@ -209,6 +204,11 @@ func (s *session) acknowledge(position int64, at capture.Time) {
 // giveUp hands on the waiting requests before index end without replies, and any held replies as orphans.
 func (s *session) giveUp(end int, outcome Outcome) {
 	s.orphanHeld(len(s.held))
+	s.restart()
+	s.unpair(end, outcome)
+}
+
+func (s *session) unpair(end int, outcome Outcome) {
 	for ; s.head < end; s.head++ {
 		s.deliver(&s.waiting[s.head], outcome, nil)
 		if s.batch.isFull() {

@@ -31,14 +31,17 @@ type session struct {
 	requestsLost, repliesLost bool
 	// trusted says that the client's framing is certain: followed from the start, or borne out by replies.
 	trusted bool
-	// streaming says that the client has been seen to send while replies were due.
-	streaming, serverSpoke bool
-	calm                   uint8 // counts its waits since
+	// fromStart says that the connection has had no hole, so order alone pairs replies.
+	fromStart bool
 	// holeAtEnd says that replies to unseen requests may follow those to the waiting ones.
 	holeAtEnd bool
+	// repliesLostBy is the frame that showed the last gap in the replies.
+	repliesLostBy, sentSince uint64
+	holeEnd                  int64 // of the last hole
 
 	requests, replies resp.Parser
 	alignment
+	rhythm
 
 	tear        *openTear
 	tearsUpTo   int64 // a tear in a message that begins before this position has been reported
@@ -61,7 +64,7 @@ func (s *session) reset(d *decoder, c *capture.Conn) {
 		waiting = nil
 	}
 	*s = session{decoder: d, tcp: c, sidesKnown: c.Handshake, requests: requests, replies: replies, waiting: waiting}
-	s.held = held
+	s.held, s.answerTime = held, assumedAnswerTime
 	s.requests.Reset(true, d.options.KeepBytes, &d.pools[Client])
 	s.replies.Reset(false, d.options.KeepBytes, &d.pools[Server])
 }

@@ -37,8 +37,8 @@ func (s *session) onEvent(event *capture.Event) {
 
 // noteOverdue reports a request that waits on a connection too busy to fall Quiet.
 func (s *session) noteOverdue(at capture.Stamp) {
-	oldest := &s.waiting[s.head]
-	if at.Time.Sub(oldest.sent.Time) >= time.Second<<oldest.overdue && len(s.held) == 0 && s.seen(Server) {
+	oldest := &s.due()[0]
+	if at.Time.Sub(oldest.sent.Time) >= time.Second<<oldest.overdue && s.seen(Server) {
 		oldest.overdue++
 		s.emitWithWaiting(capture.Event{Kind: Overdue, At: at, Since: oldest.sent})
 	}
@@ -47,7 +47,7 @@ func (s *session) noteOverdue(at capture.Stamp) {
 func (s *session) emitWithWaiting(event capture.Event) {
 	runs := s.showWaiting()
 	out := s.emit(event)
-	out.Runs, out.Waiting = runs, int32(len(s.waiting)-s.head)
+	out.Runs, out.Waiting = runs, int32(len(s.due()))
 	if s.replies.InMessage() {
 		out.MidReply = s.replies.Position - s.message.began.position
 	}
@@ -62,10 +62,10 @@ func (s *session) onPause(event *capture.Event) {
 		}
 		s.closeTear()
 	}
-	switch answeredAll := s.tight && len(s.held)-s.strays == len(s.waiting)-s.head; {
+	switch answeredAll := s.tight && len(s.due()) == 0; {
 	case event.Kind == capture.Quiet:
 		s.settle(drained)
-	case event.Kind == capture.Fin && event.From == Server && answeredAll && s.votes > 0:
+	case event.Kind == capture.Fin && event.From == Server && answeredAll && s.stretchVotes() > 0:
 		s.settle(drained)
 	default:
 		s.settle(ended)

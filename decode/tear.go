@@ -151,7 +151,7 @@ func (s *session) findLinedUp(message resp.Span, end int64, at capture.Stamp) bo
 // only because its last argument, cut short, happened to end at a line end of the next command. If
 // the bytes are a stray word, it is blamed even without that sign, as it then announced too few words.
 func (s *session) findOverrun(start uint32, stray bool, at capture.Stamp) bool {
-	if s.head == len(s.waiting) || !s.trusted {
+	if s.head+s.covered == len(s.waiting) || !s.trusted {
 		return false
 	}
 	p, r := &s.requests, &s.waiting[len(s.waiting)-1]

@@ -82,11 +82,17 @@ func failsToConnect(url, complaint string, serverOptions ...string) func(*Lab) {
 // recordedTwemproxy starts twemproxy before a Redis, starts recording and returns the proxy's address.
 func recordedTwemproxy(l *Lab) string {
 	l.Server.Redis()
+	addr := twemproxy(l)
+	l.Client.Record()
+	return addr
+}
+
+// twemproxy starts the proxy before the server's Redis, and returns its address.
+func twemproxy(l *Lab) string {
 	addr := l.Server.IP + ":22121"
 	config := "pool:\n  listen: " + addr + "\n  redis: true\n  servers:\n    - 127.0.0.1:6379:1\n"
 	l.Check(os.WriteFile(l.Dir+"/twemproxy.yml", []byte(config), 0o644))
 	l.Server.Start("nutcracker", "-c", "twemproxy.yml")
 	l.Until(func() bool { return strings.Contains(l.Server.Run("ss", "-ltn"), addr) })
-	l.Client.Record()
 	return addr
 }
