@@ -10,7 +10,7 @@ import (
 
 // The bound on strays is exact if the server had no backlog at a reply that met it. Turns alone are
 // weak signs of that: on a busy server, two threads that share a connection can stay a step ahead
-// for hundreds of turns, which looks just like one thread that waits.
+// for a hundred turns, which looks just like one thread that waits.
 
 const (
 	// A stretch is paired once it has certainVotes. If no more can be gathered, fewer do for a client

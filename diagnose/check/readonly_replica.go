@@ -102,9 +102,19 @@ func (w *readonlyWatch) onError(run *decode.Run, x *decode.Exchange, text []byte
 	}
 }
 
-// readonlyIsProbe recognises the write with which StackExchange.Redis asks a server for its role.
+// readonlyIsProbe recognises the write with which StackExchange.Redis asks a server for its role,
+// also from as little as a snap length leaves of it.
 func readonlyIsProbe(x *decode.Exchange) bool {
+	const guidSize, value = 16, "replica_read_only"
 	args := x.Args()
+	switch {
+	case x.Command.Name != "SET" || len(args.Items) == 0:
+		return false
+	case len(args.Items) == 1:
+		return args.Items[0].Size == guidSize
+	case int(args.Items[1].Size) == len(value) && bytes.HasPrefix([]byte(value), args.Bytes(1)):
+		return true
+	}
 	return len(args.Items) == 5 && bytes.EqualFold(args.Bytes(2), []byte("PX")) && string(args.Bytes(3)) == "1"
 }
 
