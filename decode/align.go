@@ -90,8 +90,7 @@ func (s *session) raiseBound() {
 type pause uint8
 
 const (
-	interrupted pause = iota // by a gap
-	overfull                 // too many are held
+	interrupted pause = iota // by a gap or a limit
 	finished                 // by the end of the capture
 	ended                    // by a FIN or a reset
 	drained                  // the server has answered all that it will

@@ -73,9 +73,8 @@ func (s *session) releaseReplies() {
 		}
 	}
 	if len(s.held) > maxHeld || len(p.Data) > maxHeldBytes {
-		if s.settle(overfull); len(s.held) > 0 {
-			s.loseReplies(s.head + s.covered)
-		}
+		s.settle(interrupted)
+		s.loseReplies(s.head + s.covered)
 	}
 }
 

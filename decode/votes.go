@@ -13,9 +13,10 @@ import (
 // for a hundred turns, which looks just like one thread that waits.
 
 const (
-	// A stretch is paired once it has certainVotes. If no more can be gathered, fewer do for a client
-	// that is known to wait for its replies, and for any client if no loss is to blame.
-	certainVotes, votesIfWaiting, votesIfWhole = 1024, 16, 64
+	// A stretch is paired once it has certainVotes. Fewer do if its turns are large, and fewer
+	// still if the client is known to wait for its replies.
+	certainVotes, manyVotes, votesIfWaiting = 1024, 64, 16
+	muchHeld, muchHeldBytes                 = 1024, 1 << 20
 	// A turn is one vote, or more if the server shows that it has no backlog. Idleness is certain if
 	// the client has never been seen to stream.
 	wroteAgainVotes, idleVotes = 16, certainVotes / 4
@@ -135,7 +136,11 @@ func (s *session) turnWorth(isIdle bool) uint16 {
 
 // hasHeldEnough reports whether a stray has had its chance to refute a stretch's votes.
 func (s *session) hasHeldEnough(now capture.Time) bool {
-	return s.stretchVotes() >= certainVotes || len(s.held) >= certainVotes || now.Sub(s.held[0].at.Time) >= capture.QuietAfter
+	return s.stretchVotes() >= certainVotes || s.holdsMuch() || now.Sub(s.held[0].at.Time) >= capture.QuietAfter
+}
+
+func (s *session) holdsMuch() bool {
+	return len(s.held) >= muchHeld || len(s.replies.Data) >= muchHeldBytes
 }
 
 func (s *session) isSettingUp() bool {
@@ -149,7 +154,8 @@ func (s *session) stretchVotes() uint16 { return s.votes - s.stretches[0].votesB
 
 // isLikely reports whether the first stretch has the votes to be paired.
 func (s *session) isLikely() bool {
-	return s.stretchVotes() >= certainVotes || s.stretchVotes() >= votesIfWaiting && s.isKnownToWait()
+	votes := s.stretchVotes()
+	return votes >= certainVotes || votes >= manyVotes && s.holdsMuch() || votes >= votesIfWaiting && s.isKnownToWait()
 }
 
 // isKnownToWait reports whether the client has never been seen to stream, though watched from its
@@ -173,11 +179,9 @@ func (s *session) endsWell(why pause) bool {
 	switch {
 	case why == interrupted || why == drained:
 		return why == drained
-	case why == overfull:
-		return votes >= votesIfWhole
 	case hasAll && (why == ended || s.isIdleAt(s.now)):
 		return true
 	}
 	lacksOnlyStart := s.holeEnd == 0 && !s.tcp.Handshake
-	return lacksOnlyStart && (votes >= votesIfWhole || !s.streaming && votes > 0 || hasAll && s.strays == 0)
+	return lacksOnlyStart && (votes >= manyVotes || !s.streaming && votes > 0 || hasAll && s.strays == 0)
 }
