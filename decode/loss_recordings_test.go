@@ -34,18 +34,21 @@ func eachPair(t *testing.T, packets []wire.Packet, visit func(asking, string)) {
 			seqs[sending{p.Time, p.SrcPort, p.DstPort}] = p.Seq
 		}
 	}
+	isOwnTime := func(at capture.Stamp) bool { return packets[at.Frame-1].Time == at.Time }
 	err := Stream(t.Context(), wire.Source(slices.Values(packets)), Options{}, func(b *Batch) error {
 		for _, run := range b.Runs {
+			// Bytes that waited for a retransmission bear its time, which does not name their packet.
+			if !run.Answered() || !isOwnTime(run.Sent) || !isOwnTime(run.Replied) {
+				continue
+			}
 			client, server := run.Conn.Client.Port(), run.Conn.Server.Port()
 			asked, answered := run.Began, run.ReplyBegan
 			for _, x := range run.Exchanges {
-				if reply := x.Reply(); len(reply.Items) > 0 {
-					request := asking{client: run.Conn.Client, seq: seqs[sending{asked, client, server}], name: x.Command.Name}
-					if args := x.Args(); len(args.Items) > 0 && args.Items[0].Whole() {
-						request.argument = string(args.Bytes(0))
-					}
-					visit(request, fmt.Sprint(outline(reply), " at ", seqs[sending{answered, server, client}]))
+				request := asking{client: run.Conn.Client, seq: seqs[sending{asked, client, server}], name: x.Command.Name}
+				if args := x.Args(); len(args.Items) > 0 && args.Items[0].Whole() {
+					request.argument = string(args.Bytes(0))
 				}
+				visit(request, fmt.Sprint(outline(x.Reply()), " at ", seqs[sending{answered, server, client}]))
 				asked, answered = run.Sent.Time, run.Replied.Time
 			}
 		}
