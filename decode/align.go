@@ -33,7 +33,7 @@ type alignment struct {
 	tight bool
 }
 
-func (a *alignment) restart() { *a = alignment{held: a.held[:0], stretches: a.stretches[:0]} }
+func (a *alignment) dropAlignment() { *a = alignment{held: a.held[:0], stretches: a.stretches[:0]} }
 
 func (s *session) openHole(end int64) {
 	s.holeAtEnd, s.holeEnd, s.holeVotes, s.fromStart = true, end, 0, false
@@ -49,8 +49,10 @@ func (s *session) isHoleBefore(index int) bool {
 	return s.holeAtEnd
 }
 
-// due returns the waiting requests that lack a reply even if the bound is exact.
-func (s *session) due() []request { return s.waiting[s.head+len(s.held)-s.strays:] }
+// firstDue returns the index of the first waiting request that lacks a reply even if the bound is exact.
+func (s *session) firstDue() int { return s.head + len(s.held) - s.strays }
+
+func (s *session) due() []request { return s.waiting[s.firstDue():] }
 
 func (s *session) hold(r *reply) {
 	for ; s.head+s.covered < len(s.waiting) && s.covers(r, s.head+s.covered); s.covered++ {
@@ -78,7 +80,7 @@ func (s *session) raiseBound() {
 	}
 	if len(s.stretches) == 0 {
 		s.orphanHeld(len(s.held))
-		s.restart()
+		s.dropAlignment()
 		s.voidVotesForNextHole()
 	} else if bound := len(s.held) - s.covered; bound > s.strays {
 		s.streaming = s.streaming || s.stretchVotes() > 0
@@ -100,7 +102,7 @@ const (
 func (s *session) settle(why pause) {
 	for len(s.stretches) > 0 {
 		trusted := s.isLikely() || s.endsWell(why) || s.alignByTypes()
-		// After a FIN more may come, and no request follows the last stretch to be misled by it.
+		// After a FIN more votes may come. The last stretch is for the caller to give up.
 		if !trusted && (why == ended || len(s.stretches) == 1) {
 			return
 		}
@@ -132,7 +134,7 @@ func (s *session) closeStretch(trusted bool) {
 		s.markHoleAtHead()
 	}
 	if len(s.held) == 0 {
-		s.restart()
+		s.dropAlignment()
 	}
 }
 

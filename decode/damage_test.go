@@ -13,13 +13,6 @@ import (
 
 const wrongType = "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n"
 
-func snapped(packets []wire.Packet, payload int) []wire.Packet {
-	for i := range packets {
-		packets[i].Payload = packets[i].Payload[:min(payload, len(packets[i].Payload))]
-	}
-	return packets
-}
-
 func TestErrorsCutByTheSnapLengthAreCountedAndPaired(t *testing.T) {
 	var script wire.Script
 	c := script.Dial(6379)
@@ -27,7 +20,7 @@ func TestErrorsCutByTheSnapLengthAreCountedAndPaired(t *testing.T) {
 		converse(c, cmd("LPUSH a-long-name value"), wrongType, cmd("LLEN k"), wrongType, cmd("GET k"), "$-1\r\n")
 	}
 	want := slices.Repeat([]string{"LPUSH a-long-nam => WRONGTYPE Operation against", "LLEN k => WRONGTYPE Operation against", "GET k => nil"}, 3)
-	if got := transcribe(t, snapped(script.Packets, 30)); got.ErrorReplies != 6 || !slices.Equal(got.lines, want) {
+	if got := transcribe(t, wire.Snapped(script.Packets, 30)); got.ErrorReplies != 6 || !slices.Equal(got.lines, want) {
 		t.Errorf("%d errors in %q", got.ErrorReplies, got.lines)
 	}
 }
@@ -39,7 +32,7 @@ func TestAPipelinedSetUpDoesNotKeepAWaitingClientUnpaired(t *testing.T) {
 	for range 8 {
 		converse(c, cmd("SET a-long-name "+strings.Repeat("v", 40)), ok, cmd("LLEN k"), wrongType)
 	}
-	if got := transcribe(t, snapped(script.Packets, 30)); got.Unpaired > 4 {
+	if got := transcribe(t, wire.Snapped(script.Packets, 30)); got.Unpaired > 4 {
 		t.Errorf("%q", got.lines)
 	}
 }
@@ -63,7 +56,7 @@ func TestRequestsAloneMayOpenWithAnInlineCommand(t *testing.T) {
 func TestPacketsTooShortToIdentifyAreCounted(t *testing.T) {
 	var script wire.Script
 	converse(script.Dial(7001), cmd("GET k"), wire.Bulk("v"))
-	if got := transcribe(t, snapped(script.Packets, 0)); got.RESP != 0 || got.OtherTruncated != 2 {
+	if got := transcribe(t, wire.Snapped(script.Packets, 0)); got.RESP != 0 || got.OtherTruncated != 2 {
 		t.Errorf("%+v", got.Counts)
 	}
 }
@@ -114,7 +107,7 @@ func TestAnUploadOfCommandsIsNoRedis(t *testing.T) {
 			c.Client(strings.Repeat(cmd("SET a b"), 30))
 		}
 		c.Server("HTTP/1.1 200 OK\r\n\r\n")
-		if got := transcribe(t, snapped(script.Packets, payload)); got.RESP != 0 {
+		if got := transcribe(t, wire.Snapped(script.Packets, payload)); got.RESP != 0 {
 			t.Errorf("%d commands with %d bytes of each packet", got.Commands, payload)
 		}
 	}

@@ -25,9 +25,9 @@ type damage struct {
 var damages = []damage{{0.002, 0}, {0.01, 0}, {0.05, 0}, {0.3, 0}, {0, 30}, {0, 90}, {0.05, 90}}
 
 func (d damage) apply(packets []wire.Packet, random *rand.Rand) []wire.Packet {
-	packets = slices.DeleteFunc(slices.Clone(packets), func(p wire.Packet) bool { return p.Length > 0 && random.Float64() < d.loss })
+	packets = wire.Dropped(packets, d.loss, random)
 	if d.payload > 0 {
-		return snapped(packets, d.payload)
+		return wire.Snapped(packets, d.payload)
 	}
 	return packets
 }
@@ -175,7 +175,7 @@ func TestAWaitingClientStaysPairedUnderAShortSnapLength(t *testing.T) {
 		request, reply := echo(n, random)
 		c.Client(request + cmd("LLEN k")).Server(reply + wrongType)
 	}
-	if paired, all := countEchoes(t, snapped(script.Packets, 20)); paired != 500 || all != 500 {
+	if paired, all := countEchoes(t, wire.Snapped(script.Packets, 20)); paired != 500 || all != 500 {
 		t.Errorf("%d of %d requests were paired", paired, all)
 	}
 }

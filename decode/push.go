@@ -65,7 +65,7 @@ func (s *session) takeAsPush(r *reply) bool {
 
 // mayAnswerWithList reports whether a request waits that a list beginning with "message" could answer.
 func (s *session) mayAnswerWithList(r *reply) bool {
-	next := s.head + len(s.held) - s.strays
+	next := s.firstDue()
 	if next >= len(s.waiting) || !s.covers(r, next) {
 		return false
 	}
@@ -127,7 +127,7 @@ func (s *session) takeAsReplicaAck(r *reply, items []resp.Item, data []byte) boo
 	}
 	s.counts.Commands -= uint64(len(s.waiting) - s.head)
 	s.head = len(s.waiting)
-	s.restart()
+	s.dropAlignment()
 	s.requests.Abandon()
 	delete(s.endpoints, s.conn.Server)
 	s.client, s.requestsLost = s.client.Peer(), true

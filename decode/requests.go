@@ -204,7 +204,7 @@ func (s *session) acknowledge(position int64, at capture.Time) {
 // giveUp hands on the waiting requests before index end without replies, and any held replies as orphans.
 func (s *session) giveUp(end int, outcome Outcome) {
 	s.orphanHeld(len(s.held))
-	s.restart()
+	s.dropAlignment()
 	s.unpair(end, outcome)
 }
 

@@ -35,9 +35,10 @@ type session struct {
 	fromStart bool
 	// holeAtEnd says that replies to unseen requests may follow those to the waiting ones.
 	holeAtEnd bool
-	// repliesLostBy is the frame that showed the last gap in the replies.
+	holeEnd   int64 // of the last hole
+	// repliesLostBy is the frame that showed the last gap in the replies, and sentSince that of the
+	// client's latest captured data, before which no later bytes were sent.
 	repliesLostBy, sentSince uint64
-	holeEnd                  int64 // of the last hole
 
 	requests, replies resp.Parser
 	alignment

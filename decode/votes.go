@@ -177,9 +177,9 @@ func (s *session) voidVotesForNextHole() {
 func (s *session) endsWell(why pause) bool {
 	votes, hasAll := s.stretchVotes(), !s.streaming && len(s.due()) == 0
 	switch {
-	case why == interrupted || why == drained:
-		return why == drained
-	case hasAll && (why == ended || s.isIdleAt(s.now)):
+	case why == interrupted:
+		return false
+	case why == drained, hasAll && (why == ended || s.isIdleAt(s.now)):
 		return true
 	}
 	lacksOnlyStart := s.holeEnd == 0 && !s.tcp.Handshake

@@ -110,12 +110,9 @@ func TestSegmentationChangesNothing(t *testing.T) {
 
 func TestLossInTheCaptureRaisesNoAlarm(t *testing.T) {
 	eachRecording(t, "ok-*", func(t *testing.T, packets []wire.Packet, random *rand.Rand) {
-		for round := range 20 {
-			loss, payload := []float64{0, 0.03, 0.15, 0.5}[round%4], []int{30, 62, 1 << 20, 1 << 20, 1 << 20}[round%5]
-			kept := slices.DeleteFunc(slices.Clone(packets), func(p wire.Packet) bool { return p.Length > 0 && random.Float64() < loss })
-			for i := range kept {
-				kept[i].Payload = kept[i].Payload[:min(len(kept[i].Payload), payload)]
-			}
+		for round := range 24 {
+			loss, payload := []float64{0, 0.03, 0.15, 0.5}[round%4], []int{1 << 20, 1 << 20, 1 << 20, 1 << 20, 30, 62}[round/4]
+			kept := wire.Snapped(wire.Dropped(packets, loss, random), payload)
 			for _, f := range analyzeSlice(t, kept).Findings {
 				if f.Severity > diagnose.Info {
 					t.Fatalf("round %d, with %d of %d packets: %s", round, len(kept), len(packets), describe(&f))
